@@ -55,6 +55,30 @@ fn a_pdfs_bullets_statements_and_hyphenated_names_read_as_written() {
 }
 
 #[test]
+fn a_pdfs_accents_join_their_letters_and_its_shell_signs_do_not() {
+    let scratch = Scratch::new();
+    let text = "~user/bin\n^D ends it\n`make`\nM¨obius, ´Ecole, na¨ıve, it´s";
+    let mut kb = index(scratch.write("a.pdf", samples::pdf(&[Page::Text(text)], "", "")));
+    best(&mut kb, "möbius", "a.pdf").says("~user/bin\n^D ends it\n`make`\nMöbius, École, naïve, it´s");
+}
+
+#[test]
+fn a_pdfs_turned_pages_and_its_stamps_are_read() {
+    let scratch = Scratch::new();
+    let plain = String::from_utf8(samples::pdf(&[Page::Text("first line\nsecond line")], "", "")).unwrap();
+    // The bookmark, object 8, doubles as the stamp.
+    let plain = plain.replace("/Parent 7 0 R", "/Subtype /Stamp /Contents (Approved) /Rect [0 0 9 9]");
+    for (name, keys) in [("90.pdf", "/Rotate 90"), ("180.pdf", "/Rotate 180"), ("stamped.pdf", "/Annots [8 0 R]")] {
+        scratch.write(name, plain.replace("/MediaBox", &format!("{keys} /MediaBox")));
+    }
+    let mut kb = index(&scratch);
+    for name in ["90.pdf", "180.pdf"] {
+        kb.call("kb_read", json!({ "document_id": name })).ok().says("first line\nsecond line");
+    }
+    best(&mut kb, "approved", "stamped.pdf").says("second line");
+}
+
+#[test]
 fn a_pdfs_listings_keep_their_lines_and_its_contents_lose_their_dots() {
     let scratch = Scratch::new();
     let contents = [Page::Text("1 Setup . . . . . . . . . . 3\n2 Usage ............ 14")];

@@ -1,6 +1,7 @@
 //! The characters that a reader sees, where a font reports their look-alikes.
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::compose;
 
 /// Fonts often map a glyph to a ligature, or to the radical that looks like the character.
 pub fn plain_letters(text: &str) -> String {
@@ -15,8 +16,31 @@ pub fn plain_letters(text: &str) -> String {
                 plain.push(twin.map_or(character, |(_, twin)| twin));
             }
             '\u{2f00}'..='\u{2fdf}' | '\u{f900}'..='\u{fb06}' => plain.extend([character].into_iter().nfkc()),
-            _ => plain.push(character),
+            _ => match plain.chars().next_back().and_then(|last| accented(last, character)) {
+                Some(letter) => {
+                    plain.pop();
+                    plain.push(letter);
+                }
+                None => plain.push(character),
+            },
         }
     }
     plain
+}
+
+/// TeX draws an accent and then its letter, as in `M¨obius` and `na¨ıve`.
+fn accented(accent: char, letter: char) -> Option<char> {
+    let letter = if letter == 'ı' { 'i' } else { letter };
+    let mark = match accent {
+        // Before a consonant, this is someone's apostrophe.
+        '´' if "aeiouAEIOU".contains(letter) => '\u{301}',
+        'ˆ' => '\u{302}',
+        '˜' => '\u{303}',
+        '¨' => '\u{308}',
+        '˚' => '\u{30a}',
+        'ˇ' => '\u{30c}',
+        '¸' => '\u{327}',
+        _ => return None,
+    };
+    compose(letter, mark)
 }

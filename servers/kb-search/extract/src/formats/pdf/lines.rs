@@ -4,8 +4,9 @@
 //! kept. The library's own, which is guessed from positions, pulls words out of their sentences
 //! where fonts alternate, as they do in Chinese with Latin words.
 
-use pdf_oxide::PdfDocument;
+use pdf_oxide::document::ReadingOrder;
 use pdf_oxide::layout::TextSpan;
+use pdf_oxide::{Annotation, PdfDocument};
 
 use super::letters::plain_letters;
 use crate::document::single_spaced;
@@ -24,13 +25,16 @@ pub struct Line {
 }
 
 pub fn of_page(pdf: &PdfDocument, page: usize) -> pdf_oxide::Result<Vec<Line>> {
-    let mut spans = pdf.extract_spans(page)?;
+    // Plain `extract_spans` parses the page three times, and turns `~user` and `^D` into accented letters.
+    let mut spans = pdf.extract_spans_with_reading_order(page, ReadingOrder::TopToBottom)?;
     spans.retain(|span| !span.text.is_empty());
-    let mut lines = if needs_the_library(pdf, page, &spans) {
-        pdf.extract_text(page)?.lines().map(|text| Line { text: text.to_owned(), ..Line::default() }).collect()
+    let annotations = pdf.get_annotations(page).unwrap_or_default();
+    let unplaced = |text: &str| Line { text: text.to_owned(), ..Line::default() };
+    let mut lines: Vec<Line> = if needs_the_library(&spans, &annotations) {
+        pdf.extract_text(page)?.lines().map(unplaced).collect()
     } else {
         spans.sort_by_key(|span| span.sequence);
-        set_in_lines(&spans)
+        set_in_lines(&spans).into_iter().chain(annotations.iter().filter_map(stamp).map(unplaced)).collect()
     };
     for line in &mut lines {
         line.text = single_spaced(&plain_letters(&line.text));
@@ -42,17 +46,21 @@ pub fn of_page(pdf: &PdfDocument, page: usize) -> pdf_oxide::Result<Vec<Line>> {
 }
 
 /// Whether the page is written in another direction, or has form fields, which are not among its spans.
-fn needs_the_library(pdf: &PdfDocument, page: usize, spans: &[TextSpan]) -> bool {
-    let is_turned =
-        |span: &&TextSpan| span.wmode != 0 || span.rotation_degrees.abs() > 1.0 || span.page_rotation_applied != 0;
+fn needs_the_library(spans: &[TextSpan], annotations: &[Annotation]) -> bool {
+    let is_turned = |span: &&TextSpan| span.wmode != 0 || span.rotation_degrees.abs() > 1.0;
     let is_right_to_left =
         |c: char| matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
-    let is_filled_in = |annotation: &pdf_oxide::Annotation| {
-        annotation.field_value.is_some() || annotation.subtype.as_deref() == Some("FreeText")
-    };
+    let is_filled_in =
+        |annotation: &Annotation| annotation.field_value.is_some() || annotation.subtype.as_deref() == Some("FreeText");
     2 * spans.iter().filter(is_turned).count() > spans.len()
         || spans.iter().any(|span| span.text.contains(is_right_to_left))
-        || pdf.get_annotations(page).is_ok_and(|annotations| annotations.iter().any(is_filled_in))
+        || annotations.iter().any(is_filled_in)
+}
+
+/// The words of a stamp that can be seen.
+fn stamp(annotation: &Annotation) -> Option<&str> {
+    let is_stamp = annotation.subtype.as_deref() == Some("Stamp") && !annotation.flags.is_hidden();
+    annotation.contents.as_deref().filter(|_| is_stamp)
 }
 
 fn set_in_lines(spans: &[TextSpan]) -> Vec<Line> {
