@@ -11,7 +11,7 @@ use super::{Work, hooks};
 use crate::repo::command::checked;
 use crate::repo::differences::Difference;
 use crate::repo::operation::Operation;
-use crate::repo::paths::Paths;
+use crate::repo::paths::{Paths, Pathspec};
 use crate::repo::revisions::parse_id;
 use crate::repo::status::Untracked;
 
@@ -59,7 +59,8 @@ pub(super) fn resume(work: &mut Work, action: Action, message: Option<&str>) -> 
     }
     let target = if action == Action::Abort { starting_point(work).or(head) } else { head };
     // A rebase resets everything; the others leave alone what was changed only in the work tree.
-    let mut entries = work.status(&Paths::everything(), Untracked::None)?;
+    let paths = if operation == Some(Operation::Rebase) { Paths::everything() } else { staged_paths(work, head)? };
+    let mut entries = work.status(&paths, Untracked::None)?;
     entries.extend(work.hidden_edits());
     entries.retain(|entry| {
         (operation == Some(Operation::Rebase) || entry.state[0] != b' ') && !work.is_nested(&entry.path)
@@ -86,6 +87,15 @@ pub(super) fn resume(work: &mut Work, action: Action, message: Option<&str>) -> 
     checked(output, &format!("git {name} --abort")).map_err(|error| work.with_notes(error))?;
     let at = work.head()?.commit.map(|id| work.headline(id)).transpose()?.unwrap_or_default();
     Ok(work.reply_with_head(format!("Aborted the {name}; HEAD is at {at}"))?.change(change_id))
+}
+
+/// At least the files that are staged or in conflict.
+fn staged_paths(work: &Work, head: Option<ObjectId>) -> Result<Paths> {
+    /// Every file is compared with each of them, which for more costs as much as a whole status.
+    const MOST: usize = 64;
+    let staged = work.staged(head, &Paths::everything())?.into_iter().map(|file| file.path);
+    let specs: Vec<_> = staged.chain(work.unmerged()?).map(|path| Pathspec { path, is_glob: false }).collect();
+    Ok(if specs.len() > MOST { Paths::everything() } else { Paths(specs) })
 }
 
 fn events(operation: Option<Operation>) -> Vec<&'static str> {
