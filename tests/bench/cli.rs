@@ -133,6 +133,10 @@ fn audit(bench: &mut Bench) {
         let what = format!("audit {options}, {LOG_LINES} calls");
         bench.compare(&what, GOAL, 10, ours, peer, printing(theirs.arg(argument).arg(&log), "file_read"));
     }
+    let (mut version, mut tail) = (toolrack(&scratch, &["--version"]), scratch.command("tail"));
+    let (what, tail) =
+        ("The floor of `--last`: `toolrack --version`", printing(tail.arg("-n20").arg(&log), "file_read"));
+    bench.compare(what, None, 100, printing(&mut version, "toolrack"), "tail", tail);
     bench.time(&format!("audit, all {LOG_LINES} calls"), 2, printing(&mut toolrack(&scratch, &["audit"]), "protected"));
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -65,6 +66,19 @@ impl<'a> Filter<'a> {
         let wanted = [server.map(servers::short_name), tool, status, role, client];
         let needles = wanted.iter().flatten().map(|value| Finder::new(&json!(value).to_string()).into_owned());
         Filter { wanted, needles: needles.collect(), since: args.since }
+    }
+
+    /// Those of `lines` that might pass. The others are not even told apart.
+    pub fn candidates<'b>(&self, mut lines: &'b [u8]) -> Vec<&'b [u8]> {
+        let mut found = Vec::new();
+        while let Some(hit) = self.needles.first().map_or(Some(0), |needle| needle.find(lines))
+            && let Some(rest) = memchr(b'\n', &lines[hit..])
+        {
+            let start = memrchr(b'\n', &lines[..hit]).map_or(0, |end| end + 1);
+            found.push(&lines[start..=hit + rest]);
+            lines = &lines[hit + rest + 1..];
+        }
+        found
     }
 
     /// `bytes` as a line, if it is one and passes.

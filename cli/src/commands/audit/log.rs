@@ -5,7 +5,11 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-/// Yields the whole lines that the file has so far, and more once it has grown.
+use memchr::memrchr;
+
+use super::line::Filter;
+
+/// Yields the whole lines that the file has so far, many at a time, and more once it has grown.
 pub struct Log {
     path: PathBuf,
     reader: BufReader<File>,
@@ -17,8 +21,8 @@ impl Log {
         Some(Log { reader: BufReader::with_capacity(64 << 10, File::open(&path).ok()?), path, partial: Vec::new() })
     }
 
-    /// The last `count` lines that are wanted, oldest first. It reads only as far back as it must.
-    pub fn tail(&mut self, count: usize, is_wanted: impl Fn(&[u8]) -> bool) -> VecDeque<Vec<u8>> {
+    /// The last `count` lines that pass `filter`, oldest first. It reads only as far back as it must.
+    pub fn tail(&mut self, count: usize, filter: &Filter) -> VecDeque<Vec<u8>> {
         let mut found = VecDeque::new();
         let length = self.reader.get_ref().metadata().map_or(0, |metadata| metadata.len());
         let (mut start, mut step) = (length, 64 << 10);
@@ -27,12 +31,15 @@ impl Log {
             step *= 8;
             found.clear();
             self.partial.clear();
-            if self.reader.seek(SeekFrom::Start(start)).is_err() {
+            // Except at the top, the first line is only the end of one.
+            if self.reader.seek(SeekFrom::Start(start)).is_err() || start > 0 && self.reader.skip_until(b'\n').is_err()
+            {
                 return found;
             }
-            // Except at the top, the first line is only the end of one.
-            for line in self.by_ref().skip(usize::from(start > 0)).filter(|line| is_wanted(line)) {
-                found.push_back(line);
+            for lines in self.by_ref() {
+                let newest = filter.candidates(&lines).into_iter().rev().filter(|line| filter.pass(line).is_some());
+                let newest: Vec<&[u8]> = newest.take(count).collect();
+                found.extend(newest.into_iter().rev().map(<[u8]>::to_vec));
                 found.drain(..found.len().saturating_sub(count));
             }
             if found.len() == count || start == 0 {
@@ -52,7 +59,15 @@ impl Iterator for Log {
     type Item = Vec<u8>;
 
     fn next(&mut self) -> Option<Vec<u8>> {
-        self.reader.read_until(b'\n', &mut self.partial).ok()?;
-        self.partial.ends_with(b"\n").then(|| std::mem::take(&mut self.partial))
+        loop {
+            let fresh = self.reader.fill_buf().ok().filter(|fresh| !fresh.is_empty())?;
+            let end = memrchr(b'\n', fresh).map(|last| last + 1);
+            let taken = end.unwrap_or(fresh.len());
+            self.partial.extend_from_slice(&fresh[..taken]);
+            self.reader.consume(taken);
+            if end.is_some() {
+                return Some(std::mem::take(&mut self.partial));
+            }
+        }
     }
 }

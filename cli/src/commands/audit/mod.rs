@@ -101,7 +101,7 @@ fn was_written_since(path: &Path, since: Timestamp) -> bool {
 fn last_lines(logs: &mut [Log], count: usize, filter: &Filter) -> impl Iterator<Item = Vec<u8>> + use<> {
     let mut newest_first = Vec::new();
     for log in logs.iter_mut().rev() {
-        let tail = log.tail(count - newest_first.len(), |line| filter.pass(line).is_some());
+        let tail = log.tail(count - newest_first.len(), filter);
         newest_first.extend(tail.into_iter().rev());
         if newest_first.len() == count {
             break;
@@ -110,16 +110,18 @@ fn last_lines(logs: &mut [Log], count: usize, filter: &Filter) -> impl Iterator<
     newest_first.into_iter().rev()
 }
 
-/// Prints those of `lines` that pass `filter`, and returns their number.
-fn print(lines: impl Iterator<Item = Vec<u8>>, filter: &Filter, as_json: bool) -> io::Result<usize> {
+/// Prints the lines of `batches` that pass `filter`, and returns their number.
+fn print(batches: impl Iterator<Item = Vec<u8>>, filter: &Filter, as_json: bool) -> io::Result<usize> {
     let (mut out, mut count) = (BufWriter::with_capacity(64 << 10, io::stdout().lock()), 0);
-    for bytes in lines {
-        match filter.pass(&bytes) {
-            None => continue,
-            Some(_) if as_json => out.write_all(&bytes)?,
-            Some(line) => writeln!(out, "{}", line.shown())?,
+    for lines in batches {
+        for bytes in filter.candidates(&lines) {
+            match filter.pass(bytes) {
+                None => continue,
+                Some(_) if as_json => out.write_all(bytes)?,
+                Some(line) => writeln!(out, "{}", line.shown())?,
+            }
+            count += 1;
         }
-        count += 1;
     }
     out.flush().map(|()| count)
 }
