@@ -7,11 +7,10 @@ use rten_simd::ops::{BitOps, FloatOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
 use super::activation::exp2;
-use super::aligned;
+use super::{MAX_LANES, aligned};
 
 /// A head's width must be a multiple of this.
 pub const HEAD_STEP: usize = 32;
-const MAX_LANES: usize = 16;
 const LANE_NUMBERS: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
 #[derive(Clone, Copy)]

@@ -15,6 +15,9 @@ pub use linear::{Linear, Output, PANEL};
 pub use norm::Norm;
 pub use quantize::{Preparation, Quantized};
 
+/// The most values in any vector.
+const MAX_LANES: usize = 16;
+
 /// Room for `length` values in `buffer`, starting on a cache line so that no vector straddles two.
 pub fn aligned(buffer: &mut Vec<f32>, length: usize) -> &mut [f32] {
     const LINE: usize = 16;

@@ -9,7 +9,7 @@ use rten_simd::ops::{BitOps, FloatOps, NarrowSaturate, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
 
 use super::x86::Panels;
-use super::{Activation, Norm, aligned};
+use super::{Activation, MAX_LANES, Norm, aligned};
 
 /// The size of the rotation. Rows are padded with zeros to a multiple of it.
 const ROTATION: usize = 128;
@@ -156,7 +156,7 @@ impl SimdOp for Quantize<'_> {
             }
             let blocks = row.as_chunks_mut().0;
             for block in &mut *blocks {
-                rotate(block);
+                rotate(isa, block);
             }
             for three in blocks.as_chunks_mut().0 {
                 mix(three);
@@ -181,31 +181,51 @@ fn activate<I: Isa>(isa: I, activation: Activation, source: &[f32], values: &mut
     }
 }
 
-/// Each pass combines the quarters of the block place by place and interleaves the results, a form that compilers
-/// vectorise. After three passes and one more over the halves, every value has met every other.
+/// Every value is combined with those at a distance of 1, 2, 4 and so on: first within a vector, then across them.
 #[inline(always)]
-fn rotate(block: &mut [f32; ROTATION]) {
-    let mut other = [0.0; ROTATION];
-    pass(block, &mut other);
-    pass(&other, block);
-    pass(block, &mut other);
-    for index in 0..ROTATION / 2 {
-        let (a, b) = (other[index], other[index + ROTATION / 2]);
-        (block[index], block[index + ROTATION / 2]) = (a + b, a - b);
+fn rotate<I: Isa>(isa: I, block: &mut [f32; ROTATION]) {
+    let (ops, lanes) = (isa.f32(), isa.f32().len());
+    for values in block.chunks_exact_mut(4 * lanes) {
+        let mut vectors = [ops.zero(); 4];
+        for (vector, values) in vectors.iter_mut().zip(values.chunks_exact(lanes)) {
+            let pairs = combine_lanes::<I, 2>(isa, combine_lanes::<I, 1>(isa, ops.load(values)));
+            *vector = combine_lanes::<I, 8>(isa, combine_lanes::<I, 4>(isa, pairs));
+        }
+        for (vector, values) in combine_four(isa, vectors).into_iter().zip(values.chunks_exact_mut(lanes)) {
+            ops.store(vector, values);
+        }
+    }
+    for distance in [4 * lanes, 8 * lanes, 16 * lanes] {
+        for values in block.chunks_exact_mut(2 * distance) {
+            let (low, high) = values.split_at_mut(distance);
+            for (low, high) in low.chunks_exact_mut(lanes).zip(high.chunks_exact_mut(lanes)) {
+                let (a, b) = (ops.load(low), ops.load(high));
+                ops.store(ops.add(a, b), low);
+                ops.store(ops.sub(a, b), high);
+            }
+        }
     }
 }
 
 #[inline(always)]
-fn pass(from: &[f32; ROTATION], to: &mut [f32; ROTATION]) {
-    const QUARTER: usize = ROTATION / 4;
-    for index in 0..QUARTER {
-        let [a, b, c, d] = [from[index], from[index + QUARTER], from[index + 2 * QUARTER], from[index + 3 * QUARTER]];
-        let (sum, difference, other_sum, other_difference) = (a + b, a - b, c + d, c - d);
-        to[4 * index] = sum + other_sum;
-        to[4 * index + 1] = difference + other_difference;
-        to[4 * index + 2] = sum - other_sum;
-        to[4 * index + 3] = difference - other_difference;
+fn combine_four<I: Isa>(isa: I, [a, b, c, d]: [I::F32; 4]) -> [I::F32; 4] {
+    let ops = isa.f32();
+    let [a, b, c, d] = [ops.add(a, b), ops.sub(a, b), ops.add(c, d), ops.sub(c, d)];
+    [ops.add(a, c), ops.add(b, d), ops.sub(a, c), ops.sub(b, d)]
+}
+
+/// Of each two lanes at this distance, the first becomes their sum and the second their difference.
+#[inline(always)]
+fn combine_lanes<I: Isa, const DISTANCE: usize>(isa: I, vector: I::F32) -> I::F32 {
+    let (ops, values) = (isa.f32(), vector.to_array());
+    if DISTANCE >= ops.len() {
+        return vector;
     }
+    let (mut partners, mut signs) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
+    for lane in 0..ops.len() {
+        (partners[lane], signs[lane]) = (values[lane ^ DISTANCE], if lane & DISTANCE == 0 { 1.0 } else { -1.0 });
+    }
+    ops.mul_add(vector, ops.load(&signs), ops.load(&partners))
 }
 
 /// A reflection that evens out three blocks, since widths are often three times a power of two.

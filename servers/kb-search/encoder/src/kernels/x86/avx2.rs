@@ -6,7 +6,9 @@
 
 #![expect(unsafe_code)]
 
+use std::arch::asm;
 use std::arch::x86_64::*;
+use std::mem::offset_of;
 
 use crate::kernels::linear::{Output, PANEL};
 use crate::kernels::quantize::{BLOCK, NARROW, Quantized, ROW_STEP};
@@ -18,13 +20,13 @@ const STEPS: usize = BLOCK / 4;
 /// shares of every block of the next panel.
 const SHARES: usize = 3;
 const SHARE_BYTES: usize = size_of::<Block>().div_ceil(SHARES);
-const CACHE_LINE: usize = 64;
 
 /// The weights of one panel of outputs for one block of inputs.
+#[repr(C, align(64))]
 struct Block {
+    steps: [[__m256i; VECTORS]; STEPS],
     /// What the sums start from: it cancels the offset in the stored inputs.
     start: [__m256i; VECTORS],
-    steps: [[__m256i; VECTORS]; STEPS],
 }
 
 /// Exists only where the processor has AVX2 and FMA.
@@ -85,7 +87,7 @@ impl Panels {
             {
                 let ahead = blocks.as_ptr_range().end.wrapping_byte_add(tile % SHARES * SHARE_BYTES);
                 let mut totals = [[_mm256_setzero_si256(); VECTORS]; ROW_STEP];
-                add_products(bytes.as_chunks().0, blocks, &mut totals, ahead);
+                add_products(bytes, blocks, &mut totals, ahead);
                 for (row, (totals, &row_scale)) in totals.iter().zip(row_scales).enumerate() {
                     let results = &mut results[row * outputs + panel * PANEL..][..PANEL];
                     for (half, results) in results.as_chunks_mut::<8>().0.iter_mut().enumerate() {
@@ -115,34 +117,73 @@ fn load(values: &[f32]) -> __m256 {
     unsafe { _mm256_loadu_ps(values[..8].as_ptr()) }
 }
 
-/// Twelve sums, two vectors of weights, an input and a product fill the sixteen registers. So `totals` must stay in
-/// memory, which it does while this is a function of its own. `ahead` may point anywhere.
-#[inline(never)]
+/// Adds to `totals` the products of a tile's rows and a panel. `ahead` may point anywhere.
+///
+/// Twelve sums, two vectors of weights, an input and a product fill the sixteen registers, and the compiler cannot
+/// unroll that without spilling.
+#[inline]
 #[target_feature(enable = "avx2,fma")]
-fn add_products(
-    bytes: &[[u8; BLOCK]],
-    blocks: &[Block],
-    totals: &mut [[__m256i; VECTORS]; ROW_STEP],
-    ahead: *const Block,
-) {
-    let rows: [_; ROW_STEP] = std::array::from_fn(|row| &bytes[row * blocks.len()..][..blocks.len()]);
-    for (index, block) in blocks.iter().enumerate() {
-        // Seeing how the rows are related, the compiler would work out their addresses again at every step.
-        let rows = std::hint::black_box(rows.map(|row| &row[index]));
-        for offset in (0..SHARE_BYTES).step_by(CACHE_LINE) {
-            _mm_prefetch::<_MM_HINT_T1>(ahead.wrapping_add(index).wrapping_byte_add(offset).cast());
-        }
-        let mut sums = [block.start; ROW_STEP];
-        for (step, weights) in block.steps.iter().enumerate() {
-            for (row, sums) in rows.iter().zip(&mut sums) {
-                let inputs = _mm256_set1_epi32(four(row, step));
-                for (sum, &weights) in sums.iter_mut().zip(weights) {
-                    *sum = _mm256_add_epi16(*sum, _mm256_maddubs_epi16(inputs, weights));
-                }
-            }
-        }
-        for (total, sum) in std::hint::black_box(&mut *totals).as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-            *total = _mm256_add_epi32(*total, _mm256_madd_epi16(*sum, _mm256_set1_epi16(1)));
-        }
+fn add_products(bytes: &[u8], blocks: &[Block], totals: &mut [[__m256i; VECTORS]; ROW_STEP], ahead: *const Block) {
+    const { assert!(ROW_STEP == 6 && VECTORS == 2) };
+    let depth = blocks.len() * BLOCK;
+    assert!(depth > 0 && bytes.len() == ROW_STEP * depth);
+    // SAFETY: it reads `blocks` and six rows of `depth` bytes, writes `totals`, and declares the registers it changes.
+    unsafe {
+        asm!(
+            // The row at `at` times the weights in ymm12 and ymm13, added to its two sums.
+            r".macro row at, low, high, first",
+            r"  vpbroadcastd ymm14, [\at]",
+            r"  vpmaddubsw ymm15, ymm14, ymm12",
+            r"  vpmaddubsw ymm14, ymm14, ymm13",
+            r"  .if \first",
+            r"    vpaddw \low, ymm15, [rsi + {start}]",
+            r"    vpaddw \high, ymm14, [rsi + {start} + 32]",
+            r"  .else",
+            r"    vpaddw \low, \low, ymm15",
+            r"    vpaddw \high, \high, ymm14",
+            r"  .endif",
+            r".endm",
+            r"2:",
+            r".irp step, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+            r"  vmovdqa ymm12, [rsi + 64 * \step]",
+            r"  vmovdqa ymm13, [rsi + 64 * \step + 32]",
+            r"  .if \step * 64 < {share}",
+            r"    prefetcht1 [r8 + 64 * \step]",
+            r"  .endif",
+            r"  row rax+4*\step, ymm0, ymm1, \step==0",
+            r"  row rax+rcx+4*\step, ymm2, ymm3, \step==0",
+            r"  row rax+2*rcx+4*\step, ymm4, ymm5, \step==0",
+            r"  row rdx+4*\step, ymm6, ymm7, \step==0",
+            r"  row rdx+rcx+4*\step, ymm8, ymm9, \step==0",
+            r"  row rdx+2*rcx+4*\step, ymm10, ymm11, \step==0",
+            r".endr",
+            r".purgem row",
+            r"vpbroadcastw ymm15, word ptr [r10]",
+            r".irp sum, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11",
+            r"  vpmaddwd ymm\sum, ymm\sum, ymm15",
+            r"  vpaddd ymm\sum, ymm\sum, [rdi + 32 * \sum]",
+            r"  vmovdqa [rdi + 32 * \sum], ymm\sum",
+            r".endr",
+            r"add rax, {block}",
+            r"add rdx, {block}",
+            r"add rsi, {size}",
+            r"add r8, {size}",
+            r"dec r9",
+            r"jnz 2b",
+            start = const offset_of!(Block, start),
+            size = const size_of::<Block>(),
+            block = const BLOCK,
+            share = const SHARE_BYTES,
+            in("rax") bytes.as_ptr(),
+            in("rdx") bytes[3 * depth..].as_ptr(),
+            in("rcx") depth,
+            in("rsi") blocks.as_ptr(),
+            in("rdi") totals,
+            in("r8") ahead,
+            in("r9") blocks.len(),
+            in("r10") &1_i16,
+            clobber_abi("sysv64"),
+            options(nostack),
+        );
     }
 }
