@@ -1,5 +1,4 @@
-//! Self-attention, in f32. Each SIMD lane holds one query, so the softmax needs no sums across lanes, and keys and
-//! values are read as they lie.
+//! Self-attention, in f32. Each SIMD lane holds one query, so the softmax needs no sums across lanes.
 
 use std::f32::consts::LOG2_E;
 
@@ -97,56 +96,65 @@ impl SimdOp for Attend<'_> {
 }
 
 impl Attend<'_> {
-    /// A tile is `TILE` keys, or as many places of the values, by two vectors of queries.
+    /// A tile is `TILE` keys by two vectors of queries, or as many queries by two vectors of a value's places.
     #[inline(always)]
     fn run<I: Isa, const TILE: usize>(self, isa: I, width: usize) {
         let Attend { attention, qkv, results, scratch } = self;
-        let (count, group) = (attention.heads.count, 2 * isa.f32().len());
+        let (ops, count, group) = (isa.f32(), attention.heads.count, 2 * isa.f32().len());
         let all = count * width;
         let (tokens, asking) = (qkv[1].len() / all, results.len() / all);
         let padded = tokens.next_multiple_of(TILE);
         scratch.clear();
         let scratch = aligned(scratch, 2 * padded * width + (padded + width) * group + width);
         let (keys, rest) = scratch.split_at_mut(padded * width);
+        // In strips: the first `group` places of every token, then the next.
         let (values, rest) = rest.split_at_mut(padded * width);
         let (scores, rest) = rest.split_at_mut(padded * group);
-        // The queries of a group, and then its results: for each place in a head, one lane per token.
-        let (lanes, rest) = rest.split_at_mut(width * group);
+        // For each place in a head, one lane per token of the group.
+        let (queries, rest) = rest.split_at_mut(width * group);
         let query = &mut rest[..width];
 
         for head in 0..count {
             let part = |token: usize, part: usize| &qkv[part][token * all + head * width..][..width];
             for token in 0..tokens {
                 attention.place(isa, token, part(token, 1), &mut keys[token * width..][..width]);
-                copy(isa, part(token, 2), &mut values[token * width..][..width]);
+                for (strip, places) in part(token, 2).chunks_exact(group).enumerate() {
+                    copy(isa, places, &mut values[(strip * padded + token) * group..][..group]);
+                }
             }
             for first in (0..asking).step_by(group) {
-                let members = first..asking.min(first + group);
-                for (lane, token) in members.clone().enumerate() {
-                    attention.place(isa, token, part(token, 0), query);
-                    for (place, value) in lanes.chunks_exact_mut(group).zip(&*query) {
+                let members = group.min(asking - first);
+                for lane in 0..members {
+                    attention.place(isa, first + lane, part(first + lane, 0), query);
+                    for (place, value) in queries.chunks_exact_mut(group).zip(&*query) {
                         place[lane] = *value;
                     }
                 }
                 let reach = attention.reach.unwrap_or(tokens);
-                let (start, end) = (first.saturating_sub(reach) / TILE * TILE, tokens.min(members.end + reach));
+                let (start, end) = (first.saturating_sub(reach) / TILE * TILE, tokens.min(first + members + reach));
                 let scores = &mut scores[..(end - start).next_multiple_of(TILE) * group];
                 for (tile, scores) in scores.chunks_exact_mut(TILE * group).enumerate() {
-                    multiply::<I, TILE>(isa, &keys[(start + tile * TILE) * width..], [width, 1], lanes, scores);
+                    let sums = multiply::<I, TILE>(isa, &keys[(start + tile * TILE) * width..], [width, 1], queries);
+                    for (sum, scores) in sums.as_flattened().iter().zip(scores.chunks_exact_mut(ops.len())) {
+                        ops.store(*sum, scores);
+                    }
                 }
-                let scores = &mut scores[..(end - start) * group];
+                let (real, padding) = scores.split_at_mut((end - start) * group);
                 if attention.reach.is_some() {
-                    mask(isa, scores, first - start, reach);
+                    mask(isa, real, first - start, reach);
                 }
-                let totals = exponentiate(isa, scores, LOG2_E / (width as f32).sqrt());
-                for (tile, lanes) in lanes.chunks_exact_mut(TILE * group).enumerate() {
-                    multiply::<I, TILE>(isa, &values[start * width + tile * TILE..], [1, width], scores, lanes);
-                }
-                divide(isa, lanes, totals);
-                for (lane, token) in members.enumerate() {
-                    let result = &mut results[token * all + head * width..][..width];
-                    for (value, place) in result.iter_mut().zip(lanes.chunks_exact(group)) {
-                        *value = place[lane];
+                let shares = exponentiate(isa, real, LOG2_E / (width as f32).sqrt());
+                padding.fill(0.0);
+                for (strip, values) in values.chunks_exact(padded * group).enumerate() {
+                    let values = &values[start * group..][..scores.len()];
+                    for tile in (0..members).step_by(TILE) {
+                        let sums = multiply::<I, TILE>(isa, &scores[tile..], [1, group], values);
+                        for (lane, sums) in (tile..members).zip(sums) {
+                            let result = &mut results[(first + lane) * all + head * width + strip * group..][..group];
+                            for (sum, result) in sums.into_iter().zip(result.chunks_exact_mut(ops.len())) {
+                                ops.store(ops.mul(sum, ops.splat(shares[lane])), result);
+                            }
+                        }
                     }
                 }
             }
@@ -154,8 +162,8 @@ impl Attend<'_> {
     }
 }
 
-/// One tile of a product: row `r` of `results` is the sum over `k` of `scalars[r * by_row + k * by_depth]` times row
-/// `k` of `rows`. Rows are two vectors long.
+/// One tile of a product: its row `r` is the sum over `k` of `scalars[r * by_row + k * by_depth]` times row `k` of
+/// `rows`. Rows are two vectors long, and come in fours.
 #[inline(always)]
 #[expect(unsafe_code)]
 fn multiply<I: Isa, const TILE: usize>(
@@ -163,22 +171,21 @@ fn multiply<I: Isa, const TILE: usize>(
     scalars: &[f32],
     [by_row, by_depth]: [usize; 2],
     rows: &[f32],
-    results: &mut [f32],
-) {
+) -> [[I::F32; 2]; TILE] {
     let (ops, lanes) = (isa.f32(), isa.f32().len());
     assert!((TILE - 1) * by_row + (rows.len() / (2 * lanes)).saturating_sub(1) * by_depth < scalars.len());
     let mut sums = [[ops.zero(); 2]; TILE];
-    for (k, row) in rows.chunks_exact(2 * lanes).enumerate() {
-        let (low, high) = (ops.load(row), ops.load(&row[lanes..]));
-        for (r, sums) in sums.iter_mut().enumerate() {
-            // SAFETY: the largest index was checked above.
-            let scalar = ops.splat(unsafe { *scalars.get_unchecked(r * by_row + k * by_depth) });
-            *sums = [ops.mul_add(scalar, low, sums[0]), ops.mul_add(scalar, high, sums[1])];
+    for (four, rows) in rows.chunks_exact(8 * lanes).enumerate() {
+        for (k, row) in (4 * four..).zip(rows.chunks_exact(2 * lanes)) {
+            let (low, high) = (ops.load(row), ops.load(&row[lanes..]));
+            for (r, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: the largest index was checked above.
+                let scalar = ops.splat(unsafe { *scalars.get_unchecked(r * by_row + k * by_depth) });
+                *sums = [ops.mul_add(scalar, low, sums[0]), ops.mul_add(scalar, high, sums[1])];
+            }
         }
     }
-    for (sum, results) in sums.as_flattened().iter().zip(results[..TILE * 2 * lanes].chunks_exact_mut(lanes)) {
-        ops.store(*sum, results);
-    }
+    sums
 }
 
 /// Rules out the keys that are beyond a query's reach. The first query stands where the key `first` does.
@@ -198,9 +205,9 @@ fn mask<I: Isa>(isa: I, scores: &mut [f32], first: usize, reach: usize) {
     }
 }
 
-/// The softmax but for its division: gives each query's total.
+/// The softmax but for its division: gives one over each query's total.
 #[inline(always)]
-fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], scale: f32) -> [I::F32; 2] {
+fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], scale: f32) -> [f32; 2 * MAX_LANES] {
     let (ops, lanes) = (isa.f32(), isa.f32().len());
     let mut peaks = [ops.splat(f32::MIN); 2];
     for row in scores.chunks_exact(2 * lanes) {
@@ -214,16 +221,9 @@ fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], scale: f32) -> [I::F32; 2] {
             ops.store(weight, scores);
         }
     }
-    totals
-}
-
-#[inline(always)]
-fn divide<I: Isa>(isa: I, rows: &mut [f32], totals: [I::F32; 2]) {
-    let (ops, lanes) = (isa.f32(), isa.f32().len());
-    let shares = [ops.reciprocal(totals[0]), ops.reciprocal(totals[1])];
-    for row in rows.chunks_exact_mut(2 * lanes) {
-        for (values, share) in row.chunks_exact_mut(lanes).zip(shares) {
-            ops.store(ops.mul(ops.load(values), share), values);
-        }
+    let mut shares = [0.0; 2 * MAX_LANES];
+    for (total, shares) in totals.into_iter().zip(shares.chunks_exact_mut(lanes)) {
+        ops.store(ops.reciprocal(total), shares);
     }
+    shares
 }

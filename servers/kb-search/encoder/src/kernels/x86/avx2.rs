@@ -87,7 +87,11 @@ impl Panels {
             {
                 let ahead = blocks.as_ptr_range().end.wrapping_byte_add(tile % SHARES * SHARE_BYTES);
                 let mut totals = [[_mm256_setzero_si256(); VECTORS]; ROW_STEP];
-                add_products(bytes, blocks, &mut totals, ahead);
+                match row_scales.len() {
+                    ..=2 => add_products::<2>(bytes, blocks, &mut totals, ahead),
+                    3..=4 => add_products::<4>(bytes, blocks, &mut totals, ahead),
+                    _ => add_products::<ROW_STEP>(bytes, blocks, &mut totals, ahead),
+                }
                 for (row, (totals, &row_scale)) in totals.iter().zip(row_scales).enumerate() {
                     let results = &mut results[row * outputs + panel * PANEL..][..PANEL];
                     for (half, results) in results.as_chunks_mut::<8>().0.iter_mut().enumerate() {
@@ -117,13 +121,19 @@ fn load(values: &[f32]) -> __m256 {
     unsafe { _mm256_loadu_ps(values[..8].as_ptr()) }
 }
 
-/// Adds to `totals` the products of a tile's rows and a panel. `ahead` may point anywhere.
+/// Adds to `totals` the products of a tile's first `ROWS` rows and a panel; the other totals mean nothing.
+/// `ahead` may point anywhere.
 ///
 /// Twelve sums, two vectors of weights, an input and a product fill the sixteen registers, and the compiler cannot
 /// unroll that without spilling.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn add_products(bytes: &[u8], blocks: &[Block], totals: &mut [[__m256i; VECTORS]; ROW_STEP], ahead: *const Block) {
+fn add_products<const ROWS: usize>(
+    bytes: &[u8],
+    blocks: &[Block],
+    totals: &mut [[__m256i; VECTORS]; ROW_STEP],
+    ahead: *const Block,
+) {
     const { assert!(ROW_STEP == 6 && VECTORS == 2) };
     let depth = blocks.len() * BLOCK;
     assert!(depth > 0 && bytes.len() == ROW_STEP * depth);
@@ -152,10 +162,14 @@ fn add_products(bytes: &[u8], blocks: &[Block], totals: &mut [[__m256i; VECTORS]
             r"  .endif",
             r"  row rax+4*\step, ymm0, ymm1, \step==0",
             r"  row rax+rcx+4*\step, ymm2, ymm3, \step==0",
+            r"  .if {rows} > 2",
             r"  row rax+2*rcx+4*\step, ymm4, ymm5, \step==0",
             r"  row rdx+4*\step, ymm6, ymm7, \step==0",
+            r"  .endif",
+            r"  .if {rows} > 4",
             r"  row rdx+rcx+4*\step, ymm8, ymm9, \step==0",
             r"  row rdx+2*rcx+4*\step, ymm10, ymm11, \step==0",
+            r"  .endif",
             r".endr",
             r".purgem row",
             r"vpbroadcastw ymm15, word ptr [r10]",
@@ -172,6 +186,7 @@ fn add_products(bytes: &[u8], blocks: &[Block], totals: &mut [[__m256i; VECTORS]
             r"jnz 2b",
             start = const offset_of!(Block, start),
             size = const size_of::<Block>(),
+            rows = const ROWS,
             block = const BLOCK,
             share = const SHARE_BYTES,
             in("rax") bytes.as_ptr(),
