@@ -157,7 +157,10 @@ impl Race<'_> {
         let stopped = |_: &mut Client| _ = engine.run("docker stop bench-web");
         let start = format!("docker start bench-web && until busybox wget -qO- 127.0.0.1:{PORT}/passwd; do :; done");
         let what = "Start a service, until its port answers";
-        self.versus_after(&stopped, what, WRITING, ("docker_start", web, "answers"), (&start, "root"));
+        self.versus_after(&stopped, what, WRITING, ("docker_start", web.clone(), "answers"), (&start, "root"));
+        let watch = format!("{start} && sleep 0.25 && docker inspect -f {{{{.State.Status}}}} bench-web");
+        let what = "The same, where docker too must see it live for 250 ms";
+        self.versus_after(&stopped, what, WRITING, ("docker_start", web, "answers"), (&watch, "running"));
         let remove = ("docker_remove", json!({ "name": "bench-web" }), "Removed");
         let line = "docker stop bench-web && docker rm bench-web";
         self.versus_after(&running, "Stop and remove a service", WRITING, remove, (line, "bench-web"));

@@ -2,17 +2,20 @@
 //!
 //! Arguments: `corpus=FILE`, a BEIR corpus.jsonl to take the passages from.
 
+mod floor;
 #[path = "../kb-search/model_reference.rs"]
 mod reference;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
+use floor::Work;
 use toolrack_encoder::{DEFAULT_MODEL, Embedder, Reranker, Source};
-use toolrack_tests::bench::{Bench, timed};
+use toolrack_tests::bench::{Bench, percentile, timed};
 use toolrack_tests::{Value, json};
 
 const SMALL_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const PEER_NAME: &str = "fastembed with all-MiniLM-L6-v2";
 const PASSAGES: usize = 32;
 /// Passages are cut to this, so that the peer pads nothing.
 const TOKENS: usize = 200;
@@ -70,20 +73,30 @@ fn main() {
         command.args(["-c", PEER]).env("ORT_DISABLE_TELEMETRY", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
     });
-    for (name, embedder, speedup) in [("all-MiniLM-L6-v2", &small, 2.5), ("the default model", &default, 1.5)] {
+    let lengths = |embedder: &Embedder| passages.iter().map(|text| embedder.count_tokens(text) + 2).collect::<Vec<_>>();
+    for (name, embedder, speedup, work) in [
+        ("all-MiniLM-L6-v2", &small, 2.5, Work::of_minilm(lengths(&small))),
+        ("the default model", &default, 1.5, Work::of_default_model(lengths(&default))),
+    ] {
         let what = format!("Embed {PASSAGES} passages of {TOKENS} tokens with {name}");
         let ours = || timed(|| embedder.embed_passages(&passages, &|| false).unwrap());
         let Some(peer) = &mut peer else {
             bench.time(&what, ROUNDS, || _ = ours());
             continue;
         };
-        bench.compare_timed(&what, Some(1.0 / speedup), ROUNDS, ours, "fastembed with all-MiniLM-L6-v2", || {
+        let (mut floors, mut theirs) = (Vec::new(), Vec::new());
+        bench.compare_timed(&what, Some(1.0 / speedup), ROUNDS, ours, PEER_NAME, || {
+            floors.extend(work.floor());
             writeln!(peer.stdin.as_mut().unwrap(), "{}", json!(passages)).unwrap();
             let answer = BufReader::new(peer.stdout.as_mut().unwrap()).lines().next().expect("the peer answers");
             // Its threads spin for a while after their work.
             std::thread::sleep(std::time::Duration::from_millis(100));
-            answer.unwrap().parse().unwrap()
+            *theirs.push_mut(answer.unwrap().parse().unwrap())
         });
+        if !floors.is_empty() {
+            let [floor, theirs] = [floors, theirs].map(|times| percentile(times[1..].to_vec(), 50));
+            bench.record(floor::WHAT, "ms", floor, Some((PEER_NAME, theirs)), None);
+        }
     }
     peer.map(|mut peer| peer.wait().unwrap());
 }

@@ -4,6 +4,8 @@
 //! `passages=N`, from 300 up to the default 100,000, for a smaller run; `only=start|pdf|ingest|large`.
 //! The first run also builds the stores, which takes a few minutes.
 
+#[expect(dead_code, reason = "only the default model is used here")]
+mod floor;
 #[path = "kb-search/large.rs"]
 mod large;
 #[path = "../kb-search/formats/samples.rs"]
@@ -16,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use floor::Work;
 use large::{Large, PASSAGES_EACH};
 use samples::Page;
 use texts::Texts;
@@ -199,6 +202,10 @@ fn ingest(bench: &mut Bench, abstracts: &[String], embedder: &Embedder) {
         ingest(INGESTED_BY_PEER);
         let theirs = timed(|| (0..INGESTED_BY_PEER).for_each(|number| drop(ingest(number)))) / INGESTED_BY_PEER as f64;
         bench.record("Ingest an abstract, beside a peer", "ms", whole, Some((LOCAL_RAG, theirs)), Some(0.1));
+        let lengths = passages.iter().map(|text| embedder.count_tokens(text).min(embedder.max_tokens()) + 2);
+        if let Some(floor) = Work::of_default_model(lengths).floor() {
+            bench.record(floor::WHAT, "ms", floor / abstracts.len() as f64, Some((LOCAL_RAG, theirs)), None);
+        }
     }
     let (mut client, mut notes) = (warm(), 0..);
     bench.time("Add a one-line text", 30, || {
