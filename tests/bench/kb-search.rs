@@ -154,18 +154,18 @@ fn start(bench: &mut Bench) {
 /// The whole of `kb_add` but the vectors: reading, cutting, and storing the passages and their terms.
 fn read_pdf(bench: &mut Bench, texts: &mut Texts) {
     let Some(pdftotext) = bench.peer("pdftotext") else { return };
-    let generated = || {
-        let page = |_| (0..40).map(|_| texts.chinese_sentence() + "\n").collect();
-        let pages: Vec<String> = (0..60).map(page).collect();
-        samples::pdf(&pages.iter().map(|text| Page::Text(text)).collect::<Vec<_>>(), "End", "")
-    };
-    let pdf = bench.argument("pdf").map_or_else(generated, |file| std::fs::read(file).unwrap());
-    let scratch = Scratch::new();
-    let mut client = scratch.write("a.pdf", &pdf).config("[kb]\nmodel = 'none'").start("kb-search");
-    let ours = || _ = client.call_to_end("kb_add", json!({ "path": "a.pdf", "refresh": true })).ok().says("Added");
-    let theirs = || assert!(!output_of(Command::new(&pdftotext).arg(scratch.path("a.pdf")).arg("-")).is_empty());
-    let what = format!("Read a PDF of {} KB and index its words", pdf.len() / 1000);
-    bench.compare(&what, Some(1.5), 7, ours, "pdftotext", theirs);
+    let page = |_| (0..40).map(|_| texts.chinese_sentence() + "\n").collect();
+    let pages: Vec<String> = (0..60).map(page).collect();
+    let generated = samples::pdf(&pages.iter().map(|text| Page::Text(text)).collect::<Vec<_>>(), "End", "");
+    let real = bench.argument("pdf").map(|file| ("real", std::fs::read(file).unwrap()));
+    for (kind, pdf) in [("generated", generated)].into_iter().chain(real) {
+        let scratch = Scratch::new();
+        let mut client = scratch.write("a.pdf", &pdf).config("[kb]\nmodel = 'none'").start("kb-search");
+        let ours = || _ = client.call_to_end("kb_add", json!({ "path": "a.pdf", "refresh": true })).ok().says("Added");
+        let theirs = || assert!(!output_of(Command::new(&pdftotext).arg(scratch.path("a.pdf")).arg("-")).is_empty());
+        let what = format!("Read a {kind} PDF of {} KB and index its words", pdf.len() / 1000);
+        bench.compare(&what, Some(1.5), 7, ours, "pdftotext", theirs);
+    }
 }
 
 fn ingest(bench: &mut Bench, abstracts: &[String], embedder: &Embedder) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, Params, Row, ToSql, params, params_from_iter};
 use toolrack_shared::Error;
 
 use super::read::{self, rows};
@@ -11,14 +11,15 @@ use crate::keywords::Counts;
 use crate::store::postings::{BLOCK, posting};
 use crate::store::{Change, DocumentId, Entry, Model, PassageId, mismatch};
 
+/// Starting a statement costs more than writing a short list, and Chinese text has a great many.
+const LISTS_AT_ONCE: usize = 64;
+
 pub struct Writer<'a> {
     db: &'a Connection,
     /// The revision that this write makes, if it changes a document or a source.
     revision: i64,
     version: i64,
     next_passage: PassageId,
-    /// Lists from this key on did not exist before this write.
-    first_new_key: i64,
     model: Option<Model>,
     added_documents: i64,
     is_revised: bool,
@@ -38,7 +39,6 @@ impl<'a> Writer<'a> {
             revision,
             version,
             next_passage,
-            first_new_key: postings_key((next_passage + BLOCK - 1) / BLOCK, 0),
             model: read::model(db)?,
             added_documents: 0,
             is_revised: false,
@@ -140,17 +140,30 @@ impl<'a> Writer<'a> {
     fn file_postings(&mut self) -> Attempt<()> {
         let mut postings = std::mem::take(&mut self.postings);
         postings.sort_unstable_by_key(|(key, _)| *key);
-        let mut read = self.db.prepare_cached("SELECT list FROM postings WHERE key = ?")?;
-        let mut write = self.db.prepare_cached("INSERT OR REPLACE INTO postings VALUES (?, ?)")?;
-        for run in postings.chunk_by(|a, b| a.0 == b.0) {
-            let key = run[0].0;
-            let earlier =
-                if key < self.first_new_key { read.query_row([key], |row| row.get(0)).optional()? } else { None };
-            let mut list: Vec<u8> = earlier.unwrap_or_default();
-            list.extend(run.iter().flat_map(|(_, posting)| posting));
-            write.execute(params![key, list])?;
+        let lists = postings.chunk_by(|a, b| a.0 == b.0);
+        self.append(lists.map(|run| (run[0].0, run.iter().flat_map(|(_, posting)| *posting).collect())))
+    }
+
+    /// Adds each list to the end of the one that has its key, if any does.
+    fn append(&self, mut lists: impl Iterator<Item = (i64, Vec<u8>)>) -> Attempt<()> {
+        // OR FAIL spares each statement a journal of its own; a failure ends the whole transaction anyway.
+        // `||` joins the bytes as they are, in a UTF-8 database.
+        let statement = |rows: usize| {
+            let sql = "ON CONFLICT DO UPDATE SET list = CAST(list || excluded.list AS BLOB)";
+            self.db.prepare_cached(&format!(
+                "INSERT OR FAIL INTO postings VALUES {} {sql}",
+                vec!["(?, ?)"; rows].join(",")
+            ))
+        };
+        loop {
+            let batch: Vec<_> = lists.by_ref().take(LISTS_AT_ONCE).collect();
+            if batch.len() < LISTS_AT_ONCE {
+                let mut one = statement(1)?;
+                return batch.into_iter().try_for_each(|list| Ok(one.execute(list).map(drop)?));
+            }
+            let values = batch.iter().flat_map(|(key, list)| [key as &dyn ToSql, list]);
+            statement(LISTS_AT_ONCE)?.execute(params_from_iter(values))?;
         }
-        Ok(())
     }
 
     /// Takes removed passages out of a block's lists, once they outnumber the others.
@@ -166,9 +179,7 @@ impl<'a> Writer<'a> {
             let swept = |row: &Row| Ok((row.get::<_, i64>(0)?, roster.sweep(row.get_ref(1)?.as_blob()?)));
             let lists = rows(self.db, "SELECT key, list FROM postings WHERE key >= ? AND key < ?", keys, swept)?;
             self.run("DELETE FROM postings WHERE key >= ? AND key < ?", keys)?;
-            for (key, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
-                self.run("INSERT INTO postings VALUES (?, ?)", params![key, list])?;
-            }
+            self.append(lists.into_iter().filter(|(_, list)| !list.is_empty()))?;
             self.run("UPDATE blocks SET dead = 0 WHERE id = ?", [block])?;
         }
         Ok(())
