@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use toolrack_tests::bench::{Bench, output_of, start_time, timed};
+use toolrack_tests::bench::{BARE_WRITE, Bench, bare_write, output_of, start_time, timed};
 use toolrack_tests::{Client, Scratch, json};
 
 const PEER: &str = "rust-mcp-filesystem";
@@ -52,11 +52,7 @@ fn beside_peers(bench: &mut Bench, scratch: &Scratch) {
 fn changes(bench: &mut Bench, scratch: &Scratch) {
     let mut client = scratch.start("fs-sandbox");
     let body = scratch.read("small.txt");
-    let bare = || {
-        let mut file = File::create(scratch.path("bare.tmp")).unwrap();
-        file.write_all(body.as_bytes()).and_then(|()| file.sync_all()).unwrap();
-        fs::rename(scratch.path("bare.tmp"), scratch.path("bare.txt")).unwrap();
-    };
+    let bare = || bare_write(&scratch.root, &body);
     let mut version = 0;
     let write = || {
         version += 1;
@@ -67,13 +63,23 @@ fn changes(bench: &mut Bench, scratch: &Scratch) {
             )
             .ok();
     };
-    bench.compare("Journaled 4 KB write", Some(4.0), 200, write, "write, fsync, rename", bare);
+    bench.compare("Journaled 4 KB write", Some(4.0), 200, write, BARE_WRITE, bare);
     let edit = || {
         version += 1;
         let edits = json!([{ "old": format!("v{}.", version - 1), "new": format!("v{version}.") }]);
         client.call("file_edit", json!({ "path": "w.txt", "edits": edits })).ok();
     };
-    bench.compare("Journaled 4 KB edit", Some(4.0), 200, edit, "write, fsync, rename", bare);
+    bench.compare("Journaled 4 KB edit", Some(4.0), 200, edit, BARE_WRITE, bare);
+    let undo = || {
+        client.call("file_write", json!({ "path": "w.txt", "content": body, "overwrite": true })).ok();
+        timed(|| client.call("file_undo", json!({})).ok())
+    };
+    bench.compare_timed("Undo a 4 KB write", Some(4.0), 100, undo, BARE_WRITE, || timed(bare));
+    let (mut ours, mut theirs) = (0.., 0..);
+    let ours = || _ = client.call("file_mkdir", json!({ "path": format!("made/{}/in", ours.next().unwrap()) })).ok();
+    let theirs =
+        || _ = output_of(scratch.command("mkdir").args(["-p", &format!("other/{}/in", theirs.next().unwrap())]));
+    bench.compare("Make two folders", Some(1.5), 100, ours, "mkdir -p", theirs);
 
     (0..1000).for_each(|file| _ = scratch.write(format!("folder/{}/{file}.txt", file % 20), &body));
     // The native tools return before their work is on the disk, so they are made to wait for that too.

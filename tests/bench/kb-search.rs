@@ -207,10 +207,12 @@ fn ingest(bench: &mut Bench, abstracts: &[String], embedder: &Embedder) {
             bench.record(floor::WHAT, "ms", floor / abstracts.len() as f64, Some((LOCAL_RAG, theirs)), None);
         }
     }
-    let (mut client, mut notes) = (warm(), 0..);
+    let (mut client, mut notes, mut added) = (warm(), 0.., Vec::new());
     bench.time("Add a one-line text", 30, || {
-        client.call("kb_add", json!({ "text": format!("Note {} is about the release.", notes.next().unwrap()) })).ok();
+        let text = format!("Note {} is about the release.", notes.next().unwrap());
+        added.push(client.call("kb_add", json!({ "text": text })).ok().metadata["document_id"].clone());
     });
+    bench.time("Remove it", 30, || _ = client.call("kb_remove", json!({ "document_id": added.pop() })).ok());
 }
 
 /// Over as many abstracts as the peer has, of which a tenth are distinct, to spare embedding.

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use fastrand::Rng;
-use toolrack_tests::bench::{Bench, output_of, percentile, start_time, timed};
+use toolrack_tests::bench::{BARE_WRITE, Bench, bare_write, output_of, percentile, start_time, timed};
 use toolrack_tests::{Client, Scratch, Value, json};
 
 const PEER: &str = "turbovault";
@@ -48,6 +48,7 @@ fn main() {
         beside_peer(&mut bench, &input, &mut ours.server("obsidian"), &mut peer);
     }
     alone(&mut bench, &input, &ours);
+    changes(&mut bench, &ours);
 }
 
 /// The milliseconds that a call takes whose answer holds `proof`.
@@ -155,6 +156,33 @@ fn alone(bench: &mut Bench, input: &Input, scratch: &Scratch) {
         client.call_to_end("obsidian_move", json!({"note": input.note, "destination": "Moved/Elsewhere"})).ok();
         client.call_to_end("obsidian_undo", json!({})).ok();
     });
+}
+
+/// One new note of 4 KB after another, through every tool that changes it.
+fn changes(bench: &mut Bench, scratch: &Scratch) {
+    let (mut client, body) = (scratch.start("obsidian"), "一行笔记, and some English.\n".repeat(128));
+    // Those with no goal look through the whole vault.
+    let steps = |note: String| {
+        [
+            ("Create a 4 KB note", Some(4.0), "obsidian_write", json!({"note": note, "content": body})),
+            ("Append to it", Some(4.0), "obsidian_edit", json!({"note": note, "operation": "append", "content": "a"})),
+            ("Append to the daily note", Some(4.0), "obsidian_daily", json!({"append": "a line"})),
+            ("Add a tag", Some(4.0), "obsidian_add_tag", json!({"note": note, "tag": "bench"})),
+            ("Rename that tag", None, "obsidian_rename_tag", json!({"old": "bench", "new": "timed"})),
+            ("Remove it", Some(4.0), "obsidian_remove_tag", json!({"note": note, "tag": "timed"})),
+            ("Delete the note", None, "obsidian_delete", json!({"note": note})),
+        ]
+    };
+    let mut times = steps(String::new()).map(|(what, goal, ..)| (what, goal, Vec::new(), Vec::new()));
+    for round in 0..30 {
+        for ((.., tool, arguments), (.., ours, bare)) in steps(format!("Bench {round}")).into_iter().zip(&mut times) {
+            ours.push(call(&mut client, tool, arguments, "change_id"));
+            bare.push(timed(|| bare_write(&scratch.base, &body)));
+        }
+    }
+    for (what, goal, ours, bare) in times {
+        bench.record(what, "ms", percentile(ours, 50), Some((BARE_WRITE, percentile(bare, 50))), goal);
+    }
 }
 
 /// A word drawn from the running text is mostly a common one; drawn from the list of distinct words, a rare one.

@@ -1,12 +1,15 @@
 //! Measures toolrack beside a peer in one run, and keeps the rows for the report.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Client, installed};
+
+pub const BARE_WRITE: &str = "write, fsync, rename";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -128,6 +131,13 @@ pub fn start_time(command: &mut Command) -> f64 {
         assert!(!client.tools().is_empty());
         client
     })
+}
+
+/// What a journaled change is compared with, under the name [`BARE_WRITE`].
+pub fn bare_write(folder: &Path, content: &str) {
+    let mut file = std::fs::File::create(folder.join("bare.tmp")).unwrap();
+    file.write_all(content.as_bytes()).and_then(|()| file.sync_all()).unwrap();
+    std::fs::rename(folder.join("bare.tmp"), folder.join("bare.txt")).unwrap();
 }
 
 /// Runs a native tool to its end, and returns what it printed.
