@@ -30,6 +30,8 @@ pub struct File {
     pub problem: Option<String>,
     /// Tells this reading of the file from every other.
     pub(super) serial: u64,
+    /// [`names::key`] of its path.
+    pub(super) key: u64,
     stat: Option<Stat>,
     is_settled: bool,
     properties: OnceLock<Properties>,
@@ -57,6 +59,7 @@ impl File {
             None => Default::default(),
         };
         Some(File {
+            key: names::key(&path),
             place,
             path,
             format,

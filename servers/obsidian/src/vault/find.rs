@@ -1,10 +1,12 @@
 //! From what a caller typed, a path or a link name, to a place in a vault.
 
+use std::sync::Arc;
+
 use toolrack_shared::sandbox::Kind;
 use toolrack_shared::{Access, Code, Context, Error, Place, Result, text};
 
 use super::file::path_from;
-use super::{App, Vaults, names};
+use super::{App, Vault, Vaults, names};
 use crate::syntax::Format;
 
 /// An existing file, and the `#heading` or `#^block` that was named with it.
@@ -28,13 +30,13 @@ impl Vaults {
     /// The file that `note` names. A name that several files have is refused, never guessed.
     pub fn find(&self, ctx: &Context, note: &str) -> Result<Target> {
         let note = unbracketed(note)?;
-        let whole = self.find_file(ctx, note).map(|place| Target { place, subpath: None });
-        match (whole, note.split_once('#')) {
-            (Err(error), Some((name, subpath))) if error.code() != Code::AMBIGUOUS && !name.is_empty() => {
-                Ok(Target { place: self.find_file(ctx, name)?, subpath: Some(subpath.to_owned()) })
-            }
-            (whole, _) => whole,
+        if let Some((name, subpath)) = note.split_once('#').filter(|(name, _)| !name.is_empty()) {
+            return Ok(match self.usable_file(ctx, note)? {
+                Some(place) => Target { place, subpath: None },
+                None => Target { place: self.find_file(ctx, name)?, subpath: Some(subpath.to_owned()) },
+            });
         }
+        Ok(Target { place: self.find_file(ctx, note)?, subpath: None })
     }
 
     /// The file that `note` names, where naming only a part of it would be a mistake.
@@ -86,21 +88,31 @@ impl Vaults {
         if note.contains(std::path::is_separator) || note.starts_with('.') {
             return writable(ctx, &root, &name);
         }
-        match self.find_file(ctx, &name) {
-            Err(error) if error.code() != Code::AMBIGUOUS => {
-                writable(ctx, &root.child(App::of(ctx, &root)?.new_note_folder()), &name)
-            }
-            found => found,
+        match self.usable_file(ctx, &name)? {
+            Some(place) => Ok(place),
+            None => writable(ctx, &root.child(App::of(ctx, &root)?.new_note_folder()), &name),
         }
     }
 
     fn find_file(&self, ctx: &Context, name: &str) -> Result<Place> {
+        match self.file_named(ctx, name)? {
+            Some(place) => Ok(place),
+            None => Err(no_such_note(&self.named(ctx, None)?, name)),
+        }
+    }
+
+    /// For a name that may mean something else: only one that several files have is an error.
+    fn usable_file(&self, ctx: &Context, name: &str) -> Result<Option<Place>> {
+        self.file_named(ctx, name).or_else(|error| if error.code() == Code::AMBIGUOUS { Err(error) } else { Ok(None) })
+    }
+
+    fn file_named(&self, ctx: &Context, name: &str) -> Result<Option<Place>> {
         // A bare name may be refused as a path at the root, and still be the link name of a note.
         let mut refusal = None;
         let with_extension = (Format::of(name) != Format::Note).then(|| format!("{name}.md"));
         for path in std::iter::once(name).chain(with_extension.as_deref()) {
             match ctx.sandbox.resolve(path, Access::Read).and_then(|place| Ok((place.stat()?, place))) {
-                Ok((Some(stat), place)) if stat.kind != Kind::Folder => return Ok(place),
+                Ok((Some(stat), place)) if stat.kind != Kind::Folder => return Ok(Some(place)),
                 Ok(_) => refusal.take_if(|refusal: &mut Error| refusal.code() == Code::ROLE_DENIED),
                 Err(error) => refusal.replace(error),
             };
@@ -108,36 +120,36 @@ impl Vaults {
         let vaults = self.named(ctx, None)?;
         let mut found: Vec<&Place> = Vec::new();
         for vault in &vaults {
-            let named = vault.names().ending_with(name.trim_start_matches("./"));
-            found.extend(named.into_iter().map(|number| &vault.files[number].place));
+            found.extend(vault.ending_with(name.trim_start_matches("./")).map(|file| &file.place));
         }
         found.sort_by_key(|place| place.path());
         found.dedup();
         match (&found[..], refusal) {
-            ([place], _) => Ok((*place).clone()),
-            ([], Some(refusal)) => Err(refusal),
-            ([], None) => {
-                let files = || vaults.iter().flat_map(|vault| &vault.files);
-                let wanted = names::fold(names::last(name).trim_end_matches(".md"));
-                let by_alias = files().find(|file| {
-                    let aliases = file.properties().get("aliases").map(|entry| entry.value.items()).unwrap_or_default();
-                    aliases.iter().filter_map(|alias| alias.text()).any(|alias| names::fold(alias) == wanted)
-                });
-                let near = by_alias.or_else(|| {
-                    let title = text::nearest(&wanted, files().map(|file| file.title()))?;
-                    files().find(|file| file.title() == title)
-                });
-                let suggestion = near.map_or("look for it with obsidian_search".to_owned(), |near| {
-                    format!("did you mean \"{}\"?", near.place)
-                });
-                Err(Error::new(Code::NOT_FOUND, format!("there is no note `{}`", text::clip(name, 300)), suggestion))
-            }
+            ([place], _) => Ok(Some((*place).clone())),
+            ([], refusal) => refusal.map_or(Ok(None), Err),
             (several, _) => {
                 let detail = format!("`{name}` names {} files: {}", several.len(), text::some_of(several, 20));
                 Err(Error::new(Code::AMBIGUOUS, detail, "pass the full path"))
             }
         }
     }
+}
+
+/// Suggests the note that has `name` as an alias, or else the nearest title.
+fn no_such_note(vaults: &[Arc<Vault>], name: &str) -> Error {
+    let files = || vaults.iter().flat_map(|vault| &vault.files);
+    let wanted = names::fold(names::last(name).trim_end_matches(".md"));
+    let by_alias = files().find(|file| {
+        let aliases = file.properties().get("aliases").map(|entry| entry.value.items()).unwrap_or_default();
+        aliases.iter().filter_map(|alias| alias.text()).any(|alias| names::fold(alias) == wanted)
+    });
+    let near = by_alias.or_else(|| {
+        let title = text::nearest(&wanted, files().map(|file| file.title()))?;
+        files().find(|file| file.title() == title)
+    });
+    let suggestion =
+        near.map_or("look for it with obsidian_search".to_owned(), |near| format!("did you mean \"{}\"?", near.place));
+    Error::new(Code::NOT_FOUND, format!("there is no note `{}`", text::clip(name, 300)), suggestion)
 }
 
 /// The place for a new or changed file at `path` from `folder`, if the app would show it.

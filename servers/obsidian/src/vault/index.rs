@@ -71,7 +71,13 @@ impl Index {
         };
         let mut files: Vec<Arc<File>> = places.into_par_iter().filter_map(load).collect();
         ctx.checkpoint()?;
-        files.extend(old.iter().flat_map(|old| &old.files).filter(|file| !is_stale(&file.path)).cloned());
+        if let Some(old) = old {
+            let mut is_kept = vec![true; old.files.len()];
+            stale.iter().flat_map(|top| old.within_path(top)).for_each(|number| is_kept[number] = false);
+            files.extend(
+                old.files.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(file, _)| Arc::clone(file)),
+            );
+        }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         let has_same_paths =
             |old: &&Vault| old.files.iter().map(|file| &file.path).eq(files.iter().map(|file| &file.path));

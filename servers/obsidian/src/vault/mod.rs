@@ -93,6 +93,14 @@ impl Vault {
         self.names.get_or_init(|| Names::new(self.files.iter().map(|file| file.path.clone()).collect()))
     }
 
+    /// [`Names::ending_with`], which for one name need not wait for all names to be indexed.
+    fn ending_with(&self, path: &str) -> impl Iterator<Item = &File> {
+        let key = names::key(path);
+        let alike: Vec<&File> = self.files.iter().map(Arc::as_ref).filter(|file| file.key == key).collect();
+        let numbers = Names::new(alike.iter().map(|file| file.path.clone()).collect()).ending_with(path);
+        numbers.into_iter().map(move |number| alike[number])
+    }
+
     /// The number of the file at `place`.
     pub fn number_of(&self, place: &Place) -> Option<usize> {
         let path = self.path_of(place);
@@ -106,8 +114,16 @@ impl Vault {
 
     /// The numbers of the files at or beneath `place`.
     pub fn within(&self, place: &Place) -> impl Iterator<Item = usize> {
-        let top = self.path_of(place);
-        (0..self.files.len()).filter(move |number| names::beneath(&self.files[*number].path, &top).is_some())
+        self.within_path(&self.path_of(place))
+    }
+
+    fn within_path(&self, top: &str) -> impl Iterator<Item = usize> + use<> {
+        let from = |start: &str| self.files.partition_point(|file| *file.path < *start);
+        let itself = self.files.binary_search_by(|file| (*file.path).cmp(top)).ok();
+        // `0` is the character after `/`.
+        let beneath =
+            if top.is_empty() { 0..self.files.len() } else { from(&format!("{top}/"))..from(&format!("{top}0")) };
+        itself.into_iter().chain(beneath)
     }
 
     /// The numbers of the files that pass `test`, which runs in parallel.
