@@ -113,7 +113,7 @@ mod tests {
     fn every_kernel_agrees_with_f32_even_on_the_largest_sums() {
         const OUTPUTS: usize = 6 * PANEL;
         let mut random = fastrand::Rng::with_seed(1);
-        for (inputs, spikes) in [(384, 0), (384, 1), (160, 3), (1536, 2)] {
+        for (count, inputs, spikes) in [(13, 384, 0), (16, 384, 1), (11, 160, 3), (14, 1536, 2)] {
             let size = if spikes == 0 { 1.0 } else { 0.001 };
             let mut weights: Vec<f32> = (0..OUTPUTS * inputs).map(|_| size * (random.f32() - 0.5)).collect();
             for row in weights.chunks_mut(inputs) {
@@ -121,12 +121,12 @@ mod tests {
             }
             let product = |kernel, range| {
                 let mut rows = Quantized::within(range);
-                rows.set(&weights[..13 * inputs], inputs, &quantize::Preparation::Nothing);
+                rows.set(&weights[..count * inputs], inputs, &quantize::Preparation::Nothing);
                 let read = |panel: usize, rows: &mut [f32]| {
                     rows.copy_from_slice(&weights[panel * rows.len()..][..rows.len()]);
                     Ok::<(), ()>(())
                 };
-                let mut results = vec![1.0; 13 * OUTPUTS];
+                let mut results = vec![1.0; count * OUTPUTS];
                 let linear = Linear::with_kernel(kernel, range, inputs, vec![0.5; OUTPUTS], read).unwrap();
                 linear.apply(&rows, &mut results, Output::Add);
                 results

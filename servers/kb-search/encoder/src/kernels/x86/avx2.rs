@@ -124,8 +124,8 @@ fn load(values: &[f32]) -> __m256 {
 /// Adds to `totals` the products of a tile's first `ROWS` rows and a panel; the other totals mean nothing.
 /// `ahead` may point anywhere.
 ///
-/// Twelve sums, two vectors of weights, an input and a product fill the sixteen registers, and the compiler cannot
-/// unroll that without spilling.
+/// Twelve sums, two vectors of weights, an input and a product fill the sixteen registers. From intrinsics, the
+/// compiler makes a sixth more instructions, on addresses and loops.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 fn add_products<const ROWS: usize>(
