@@ -58,15 +58,16 @@ pub(super) fn resume(work: &mut Work, action: Action, message: Option<&str>) -> 
         return outcome(work, &output, name, head, &format!("Finished the {name}"));
     }
     let target = if action == Action::Abort { starting_point(work).or(head) } else { head };
+    let staged = work.staged(target, &Paths::everything())?;
     // A rebase resets everything; the others leave alone what was changed only in the work tree.
-    let paths = if operation == Some(Operation::Rebase) { Paths::everything() } else { staged_paths(work, head)? };
+    let is_only_staged = operation != Some(Operation::Rebase) && target == head;
+    let paths = if is_only_staged { with_conflicts(work, &staged)? } else { Paths::everything() };
     let mut entries = work.status(&paths, Untracked::None)?;
     entries.extend(work.hidden_edits());
     entries.retain(|entry| {
         (operation == Some(Operation::Rebase) || entry.state[0] != b' ') && !work.is_nested(&entry.path)
     });
-    let mut files: Vec<Difference> =
-        work.staged(target, &Paths::everything())?.into_iter().map(Difference::reversed).collect();
+    let mut files: Vec<Difference> = staged.into_iter().map(Difference::reversed).collect();
     files.extend(entries.iter().filter(|entry| entry.state[0] == b' ').map(|entry| work.discarding(entry, false)));
     if action == Action::Skip {
         files.extend(still_to_come(work)?);
@@ -89,12 +90,12 @@ pub(super) fn resume(work: &mut Work, action: Action, message: Option<&str>) -> 
     Ok(work.reply_with_head(format!("Aborted the {name}; HEAD is at {at}"))?.change(change_id))
 }
 
-/// At least the files that are staged or in conflict.
-fn staged_paths(work: &Work, head: Option<ObjectId>) -> Result<Paths> {
+/// At least `files` and those in conflict.
+fn with_conflicts(work: &Work, files: &[Difference]) -> Result<Paths> {
     /// Every file is compared with each of them, which for more costs as much as a whole status.
     const MOST: usize = 64;
-    let staged = work.staged(head, &Paths::everything())?.into_iter().map(|file| file.path);
-    let specs: Vec<_> = staged.chain(work.unmerged()?).map(|path| Pathspec { path, is_glob: false }).collect();
+    let paths = files.iter().map(|file| file.path.clone()).chain(work.unmerged()?);
+    let specs: Vec<_> = paths.map(|path| Pathspec { path, is_glob: false }).collect();
     Ok(if specs.len() > MOST { Paths::everything() } else { Paths(specs) })
 }
 
