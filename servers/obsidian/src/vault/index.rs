@@ -87,6 +87,7 @@ impl Index {
             has_hidden_notes: ctx.sandbox.role().is_some() || self.unread.values().any(Option::is_none),
             problems: file_problems.chain(self.unread.values().flatten()).cloned().collect(),
             names: old.filter(has_same_paths).map(|old| Arc::clone(&old.names)).unwrap_or_default(),
+            keys: OnceLock::new(),
             backlinks: OnceLock::new(),
             vocabulary: old.map(|old| old.vocabulary.clone()).unwrap_or_default(),
             catalogue: Mutex::default(),

@@ -83,6 +83,8 @@ pub struct Vault {
     problems: Vec<String>,
     /// Shared with earlier moments, for as long as no file comes or goes.
     names: Arc<OnceLock<Names>>,
+    /// Each file's key and number, in order. Far quicker to make than `names`.
+    keys: OnceLock<Vec<(u64, usize)>>,
     backlinks: OnceLock<Vec<Vec<usize>>>,
     vocabulary: Arc<Mutex<LatestVocabulary>>,
     catalogue: Mutex<Option<Arc<Catalogue>>>,
@@ -95,16 +97,25 @@ impl Vault {
 
     /// [`Names::ending_with`], which for one name need not wait for all names to be indexed.
     fn ending_with(&self, path: &str) -> impl Iterator<Item = &File> {
-        let key = names::key(path);
-        let alike: Vec<&File> = self.files.iter().map(Arc::as_ref).filter(|file| file.key == key).collect();
+        let keys = self.keys.get_or_init(|| {
+            let mut keys: Vec<_> = self.files.iter().map(|file| file.key).zip(0..).collect();
+            keys.sort_unstable();
+            keys
+        });
+        let wanted = names::key(path);
+        let alike = keys[keys.partition_point(|(key, _)| *key < wanted)..].iter().take_while(|(key, _)| *key == wanted);
+        let alike: Vec<&File> = alike.map(|(_, number)| &*self.files[*number]).collect();
         let numbers = Names::new(alike.iter().map(|file| file.path.clone()).collect()).ending_with(path);
         numbers.into_iter().map(move |number| alike[number])
     }
 
     /// The number of the file at `place`.
     pub fn number_of(&self, place: &Place) -> Option<usize> {
-        let path = self.path_of(place);
-        self.files.binary_search_by(|file| file.path.cmp(&path)).ok()
+        self.number_of_path(&self.path_of(place))
+    }
+
+    fn number_of_path(&self, path: &str) -> Option<usize> {
+        self.files.binary_search_by(|file| (*file.path).cmp(path)).ok()
     }
 
     /// The path of `place` from this vault's root.
@@ -119,11 +130,10 @@ impl Vault {
 
     fn within_path(&self, top: &str) -> impl Iterator<Item = usize> + use<> {
         let from = |start: &str| self.files.partition_point(|file| *file.path < *start);
-        let itself = self.files.binary_search_by(|file| (*file.path).cmp(top)).ok();
         // `0` is the character after `/`.
         let beneath =
             if top.is_empty() { 0..self.files.len() } else { from(&format!("{top}/"))..from(&format!("{top}0")) };
-        itself.into_iter().chain(beneath)
+        self.number_of_path(top).into_iter().chain(beneath)
     }
 
     /// The numbers of the files that pass `test`, which runs in parallel.
