@@ -134,7 +134,7 @@ fn add_products<const ROWS: usize>(
     totals: &mut [[__m256i; VECTORS]; ROW_STEP],
     ahead: *const Block,
 ) {
-    const { assert!(ROW_STEP == 6 && VECTORS == 2) };
+    const { assert!(ROW_STEP == 6 && VECTORS == 2 && STEPS == 16) };
     let depth = blocks.len() * BLOCK;
     assert!(depth > 0 && bytes.len() == ROW_STEP * depth);
     // SAFETY: it reads `blocks` and six rows of `depth` bytes, writes `totals`, and declares the registers it changes.
