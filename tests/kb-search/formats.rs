@@ -71,9 +71,10 @@ fn a_pdfs_turned_pages_and_its_stamps_are_read() {
     for (name, keys) in [("90.pdf", "/Rotate 90"), ("180.pdf", "/Rotate 180"), ("stamped.pdf", "/Annots [8 0 R]")] {
         scratch.write(name, plain.replace("/MediaBox", &format!("{keys} /MediaBox")));
     }
-    let mut kb = index(&scratch);
-    for name in ["90.pdf", "180.pdf"] {
-        kb.call("kb_read", json!({ "document_id": name })).ok().says("first line\nsecond line");
+    let unseen = plain.replace("/MediaBox", "/Annots [8 0 R] /MediaBox").replace("/Contents (", "/F 32 /Contents (");
+    let mut kb = index(scratch.write("unseen.pdf", unseen));
+    for name in ["90.pdf", "180.pdf", "unseen.pdf"] {
+        kb.call("kb_read", json!({ "document_id": name })).ok().says("first line\nsecond line").omits("Approved");
     }
     best(&mut kb, "approved", "stamped.pdf").says("second line");
 }

@@ -4,6 +4,7 @@
 //! kept. The library's own, which is guessed from positions, pulls words out of their sentences
 //! where fonts alternate, as they do in Chinese with Latin words.
 
+use pdf_oxide::annotation_types::AnnotationFlags;
 use pdf_oxide::document::ReadingOrder;
 use pdf_oxide::layout::TextSpan;
 use pdf_oxide::{Annotation, PdfDocument};
@@ -59,7 +60,8 @@ fn needs_the_library(spans: &[TextSpan], annotations: &[Annotation]) -> bool {
 
 /// The words of a stamp that can be seen.
 fn stamp(annotation: &Annotation) -> Option<&str> {
-    let is_stamp = annotation.subtype.as_deref() == Some("Stamp") && !annotation.flags.is_hidden();
+    const UNSEEN: u32 = AnnotationFlags::INVISIBLE | AnnotationFlags::HIDDEN | AnnotationFlags::NO_VIEW;
+    let is_stamp = annotation.subtype.as_deref() == Some("Stamp") && annotation.flags.bits() & UNSEEN == 0;
     annotation.contents.as_deref().filter(|_| is_stamp)
 }
 
